@@ -6,6 +6,7 @@ import pytest
 from scipy import ndimage
 
 from cifa.core.errors import InputError, NotApplicable
+from cifa.simulate.options import Pose
 from cifa.simulate.structural import pet_to_t1, structural_view, t1_image
 from cifa.spatial.anatomy import Anatomy, Labels
 from cifa.spatial.coarse_pet import coarse_pet
@@ -61,6 +62,14 @@ def test_the_automatic_reference_keeps_clear_of_cortex_and_sinuses():
     assert not (reference & truth.mask("cerebral_cortex")).any()
     vein = ndimage.gaussian_filter(truth.share("vein"), 0.7)
     assert vein[reference].mean() < 0.5 * vein[whole].mean()
+
+
+def test_noise_does_not_bring_the_sinus_back_into_the_reference(real_data):
+    person = replace(PERSON, anatomy=str(real_data / "heads/head-05.nii.gz"), pose=Pose())
+    scan, truth = head(person, voxel_mm=4, noise=2)
+    reference = scan.volume(anatomy_of(scan).from_template({}, NO_SETTINGS).reference)
+    vein = ndimage.gaussian_filter(truth.share("vein"), 0.7)
+    assert vein[reference].mean() < 0.5 * vein[truth.mask("cerebellar_grey")].mean()
 
 
 def test_a_cut_off_cerebellum_is_noted_and_its_edge_left_out():

@@ -23,7 +23,8 @@ from cifa.spatial.warp import Warp
 _CORTEX_CLEARANCE_MM = 2.0
 _MOST_WHITE = 0.37
 _EDGE_CLEARANCE_MM = 5.0
-_VESSEL_DEVIATIONS = 3.0
+# A vessel adds this share to the first pass. A limit in SDs would let a DVR follow the noise.
+_VESSEL, _VESSEL_SMOOTHING_MM = 0.15, 10.0
 UNLIKE = 0.3  # a voxel that differs from the fitted template by this share is another tissue
 _RESOLUTION_MM = 8.0
 _NOT_GREY = -0.1  # in an image of blood flow, cortex is not this much darker than expected
@@ -111,9 +112,7 @@ def _vascular(scan: Scan, rows: np.ndarray) -> np.ndarray:
         return result
     part = replace(scan, curves=scan.curves[rows], support=scan.volume(rows))
     images = np.column_stack([mean_image(part, slice(bolus)), delivery_image(part)])
-    early, later = smooth(replace(part, curves=images), 6.0).T
+    early, later = smooth(replace(part, curves=images), _VESSEL_SMOOTHING_MM).T
     excess = early - later * early.mean() / later.mean()
-    excess -= np.median(excess)
-    spread = max(1.4826 * np.median(np.abs(excess)), 0.05 * abs(early.mean()))
-    result[rows] = excess > _VESSEL_DEVIATIONS * spread
+    result[rows] = excess - np.median(excess) > _VESSEL * abs(early.mean())
     return result
