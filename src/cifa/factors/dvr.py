@@ -8,10 +8,10 @@ from cifa.core.frames import Frames
 from cifa.core.scan import Scan
 from cifa.factors.noise import interval, region_curves
 from cifa.kinetics.fit import Fit
+from cifa.kinetics.interval import placement_error
 
 _SHORTEST_PLOT_S = 1200.0
 _EARLIEST_MIN = 15.0
-_WITH_PLACEMENT = 1.4  # noise also moves a region that the PET placed
 
 
 def logan_start_min(frames: Frames, usual_min: float) -> float:
@@ -34,4 +34,5 @@ def dvr_with_interval(
     """
     pairs = zip(region_curves(scan, region), anchor_curves)
     dvr, *redrawn = (float(model(*pair).dvr) for pair in pairs)
-    return dvr, *interval(dvr, np.array(redrawn) - dvr, _WITH_PLACEMENT if placed_by_pet else 1)
+    moved = dvr * placement_error(scan, region) if placed_by_pet else 0
+    return dvr, *interval(dvr, np.hypot(np.array(redrawn) - dvr, moved))

@@ -63,11 +63,7 @@ def region_curves(scan: Scan, region: np.ndarray) -> np.ndarray:
     return redrawn_sum(parts, BolusPhases.of(parts.sum(axis=0), scan.frames))
 
 
-def interval(estimate: float, changes: np.ndarray, widening: float = 1.0) -> tuple[float, float]:
-    """95% limits of `estimate`, from the (DRAWS,) `changes` that redrawn noise makes to it.
-
-    `widening` allows for what noise moves too but is not redrawn, such as a mask. Each caller's
-    was measured on simulated scans of six people's heads.
-    """
-    reach = widening * _T95 * float(np.sqrt(np.mean(changes**2)))
+def interval(estimate: float, changes: np.ndarray) -> tuple[float, float]:
+    """95% limits of `estimate`, from the (DRAWS,) `changes` that redrawn noise makes to it."""
+    reach = _T95 * float(np.sqrt(np.mean(changes**2)))
     return estimate - reach, estimate + reach

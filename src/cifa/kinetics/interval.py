@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cifa.core.frames import Frames
 from cifa.core.scan import Scan
 from cifa.kinetics.fit import Fit
 from cifa.spatial.grid import group_means
@@ -18,9 +19,9 @@ _SMOOTH_RATES = np.array([0.01, 0.04, 0.15])
 _SETTLED_MIN = 8.0
 _LEAST_FRAMES = 8
 _Z95 = 1.96
-# Noise also moves the registration and the cortex's edge, which widens the error by this factor.
-# Measured on simulated scans of six people's heads.
-_WITH_PLACEMENT = 2.4
+# The error that a region's placement gives its mean, as a multiple of that mean's noise in the
+# frames that placed it. Measured on six people's simulated scans. The cortex has the longer edge.
+_TARGET_MOVES, _REFERENCE_MOVES = 3.3, 1.8
 
 
 def dvr_interval(
@@ -46,9 +47,26 @@ def dvr_interval(
     moved_target = model(curve + step * np.diag(np.sqrt(curve_variance)), base).dvr
     moved_base = [model(curve, base + row).dvr for row in step * np.diag(np.sqrt(base_variance))]
     error = np.linalg.norm(np.r_[moved_target, moved_base] - dvr) / step
-    error *= _WITH_PLACEMENT if placed_by_pet else 1
+    if placed_by_pet:
+        moved = _REFERENCE_MOVES * _early_noise(base, base_variance, scan.frames)
+        moved = np.hypot(moved, _TARGET_MOVES * _early_noise(curve, curve_variance, scan.frames))
+        error = np.hypot(error, dvr * moved)
     student = _Z95 + (_Z95**3 + _Z95) / (4 * freedom - 4)
     return dvr - student * error, dvr + student * error
+
+
+def placement_error(scan: Scan, target: np.ndarray) -> float:
+    """The SD, as a share of its DVR, from where noise put the template's `target`."""
+    return _TARGET_MOVES * _early_noise(*_curve_and_noise(scan, target)[:2], scan.frames)
+
+
+def _early_noise(curve: np.ndarray, variance: np.ndarray, frames: Frames) -> float:
+    """The relative SD of the first minutes' mean, which decide the registration and the edges.
+
+    A DVR's own noise comes from the late frames, so with fluorine-18 it is the smaller error.
+    """
+    seconds = frames.duration * (frames.start < frames.start[0] + 60 * _SETTLED_MIN)
+    return float(np.sqrt(variance @ seconds**2) / abs(curve @ seconds))
 
 
 def _curve_and_noise(scan: Scan, region: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
