@@ -1,16 +1,18 @@
 """Early amyloid on individual heads: each of cifa's measures beside the usual ones."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
 from cifa.simulate.options import SCHEDULES, Motion, random_stream
 from cifa.simulate.people import draw_people, draw_pose
 from validation import amyloid_checks
-from validation.amyloid_scores import SCANNER, Scored, Visit
+from validation.amyloid_scores import Scored, Visit
 from validation.common import NO_REAL_DATA, REAL_DATA, table
+from validation.factors import varied_scanner
 
-SEED = 32_000  # not used in development
+SEED = 33_000  # not used in development
 TITLES = {
     "dvr_grey": "`dvr_grey`",
     "fs_fq": "F_S/F_Q",
@@ -21,16 +23,17 @@ TITLES = {
     "svca": "SVCA",
 }
 WITH_INTERVALS = ("dvr_grey", "fs_fq", "dvr", "dvr_cifa", "true_logan")
+_NOISE = (0.5, 1, 1.5, 2)
 _YEARLY = 0.02
 _POWER = 1.96 + 0.84  # 80% at a two-sided 5%
 
 _INTRODUCTION = """\
 {} people were simulated on heads 7 to 10 of SynthSeg's label maps, with PiB, 3 mm voxels and a
-resolution of 5.5 mm. The methods were developed on heads 1 to 6. Two faults of the anchor showed on
-these heads with other seeds, and were mended; these seeds are new. The truth is the **pure
-DVR**: reference Logan of cortical against cerebellar grey matter, without blur or noise. It runs
-from {:.2f} to {:.2f}, and to {:.2f} in the {} negative people. Cortical flow varies by 4%
-against the cerebellum's, and falls by up to 10% with amyloid.
+resolution of 5.5 mm. Every constant was set on heads 1 to 6 and the template's head. Heads 7 to 10
+are not wholly unseen: with other seeds they showed two faults of the anchor. These seeds are new.
+The truth is the **pure DVR**: reference Logan of cortical against cerebellar grey matter, without
+blur or noise. It runs from {:.2f} to {:.2f}, and to {:.2f} in the {} negative people. Cortical flow
+varies by 4% against the cerebellum's, and falls by up to 10% with amyloid.
 
 The first four measures get the PET alone. The three baselines get the true cortex, and SUVR (50
 to 70 min) and Logan the true cerebellum too. SVCA is Logan against a reference from supervised
@@ -55,8 +58,10 @@ def measure(quick: bool = False) -> str:
     sections = [
         "## Early amyloid",
         _INTRODUCTION.format(len(pure), pure.min(), pure.max(), pure[:negative].max(), negative),
-        _comparison(visits, base, negative, some, classes),
+        _comparison(visits, base, negative, classes),
         _published(base, negative),
+        "### Less cortical flow",
+        _flow(visits, base, negative, classes),
         "### Each lobe",
         _lobes(base, negative),
         "### Noise and intervals",
@@ -123,15 +128,13 @@ def _retest(visit):
     )
 
 
-def _comparison(visits, base, negative, some, classes):
-    again = [score(_retest(visit), classes, *TITLES) for visit in visits[: min(negative, 12)]]
-    slowed = [replace(visits[n], cortex_flow=0.8 * visits[n].cortex_flow) for n in some]
-    slow, pure, rows = [score(v, classes, *TITLES) for v in slowed], column(base, "pure"), []
+def _comparison(visits, base, negative, classes):
+    again = [score(_retest(visit), classes, *TITLES) for visit in visits[:negative]]
+    pure, rows = column(base, "pure"), []
     for name, title in TITLES.items():
         found, is_dvr = column(base, name), name not in ("fs_fq", "suvr")
         slope = np.polyfit(pure, found, 1)[0]
         spread = np.sqrt(np.mean((column(again, name) - found[: len(again)]) ** 2)) / slope
-        shifted = (column(slow, name) - found[some]) / slope
         rows.append(
             [
                 title,
@@ -140,12 +143,25 @@ def _comparison(visits, base, negative, some, classes):
                 _change(found / pure) if is_dvr else "",
                 f"{spread / np.sqrt(2):.3f}",
                 f"{(_POWER * spread / _YEARLY) ** 2:.1f}",
-                _change(1 + shifted / pure[some]),
             ]
         )
     header = ["", "r, negative people", "r, all", "error: mean (worst)"]
-    header += [f"retest SD, {len(again)} pairs", "people needed"]
-    return table([*header, f"20% less cortical flow, {len(some)} pairs: mean (worst)"], rows)
+    return table([*header, f"retest SD, {len(again)} pairs", "people needed"], rows)
+
+
+def _flow(visits, base, negative, classes):
+    slow = [score(replace(v, cortex_flow=0.8 * v.cortex_flow), classes, *TITLES) for v in visits]
+    pure, rows = column(base, "pure"), []
+    for name, title in (TITLES | {"pure": "the pure DVR itself"}).items():
+        found = column(base, name)
+        change = (column(slow, name) - found) / np.polyfit(pure, found, 1)[0] / pure
+        groups = (_change(1 + part) for part in np.split(change, [negative]))
+        rows.append([title, *groups, (np.abs(change) < 0.02).sum()])
+    header = ["mean (worst)", "negative people", "the others", f"under 2%, of {len(pure)}"]
+    return (
+        "Each person is scanned again with 20% less flow in the cortex alone. The change is in "
+        "units of the pure DVR, and as a share of it.\n\n"
+    ) + table(header, rows)
 
 
 def _published(base, negative):
@@ -169,29 +185,48 @@ def _lobes(base, negative):
 
 
 def _noise(visits, base, negative):
-    def at(noise):
-        scanner = replace(SCANNER, noise=noise, noise_seed=round(4 * noise))
-        changed = (replace(visit, scanner=scanner, clipped=noise > 0) for visit in visits)
-        return [score(visit, None, *WITH_INTERVALS) for visit in changed]
-
-    exact, pure = at(0), column(base, "pure")
-    levels, rows = {0.5: at(0.5), 1: base, 1.5: at(1.5), 2: at(2)}, []
+    usual = _at_noise_levels(visits, base)
+    others = _at_noise_levels(
+        [
+            replace(visit, scanner=varied_scanner(n), person=replace(visit.person, tracer=tracer))
+            for n, (visit, tracer) in enumerate(zip(visits, cycle(("pib", "florbetapir"))))
+        ]
+    )
+    pure, rows = column(base, "pure"), []
     for name in WITH_INTERVALS:
-        cells, truth, covered = [], column(exact, name), []
-        for scores in levels.values():
-            found, low, high = np.array([one[name] for one in scores]).T
-            covered.append((low <= truth) & (truth <= high))
-            reach = np.median(high - low) / 2
-            cells.append(f"{_r(pure, found)}; {covered[-1].sum()}; ±{reach:.3f}")
-        in_negative = _r(pure[:negative], found[:negative])
-        rows.append([TITLES[name], *cells, in_negative, f"{np.mean(covered):.1%}"])
-    header = ["", *(f"noise {level}" for level in levels), "r, negative people, noise 2"]
+        found, low, high = np.array([[one[name] for one in level] for level in usual[1:]]).T
+        cells = [f"{_r(pure, f)}; ±{np.median(w) / 2:.3f}" for f, w in zip(found.T, (high - low).T)]
+        covered = [_coverage(name, *levels) for levels in (usual, others)]
+        in_negative = _r(pure[:negative], found[:negative, -1])
+        rows.append([TITLES[name], *cells, in_negative, *(f"{one:.1%}" for one in covered)])
+    header = ["", *(f"noise {level}" for level in _NOISE), "r, negative people, noise 2"]
     return (
-        f"All {len(visits)} people, with new noise at each level. A cell gives r with the pure "
-        "DVR; the number of intervals that cover the same scan's result without noise; and their "
-        "median reach. Except at noise 1, negative values are set to 0. The intervals' widening "
-        "was set on heads 1 to 6, before these scans were made.\n\n"
-    ) + table([*header, f"covered, of {len(visits) * len(levels)}"], rows)
+        f"All {len(visits)} people, with new noise at each level. A cell gives r with the pure DVR "
+        "and the intervals' median reach. Except at noise 1, negative values are set to 0. The "
+        "last two columns give the share of intervals that cover the same scan's result without "
+        "noise. For the last, the people lie in other scanners, with voxels of 3 to 6 mm, a "
+        "resolution of 5 to 7 mm and five frame schedules, and half of them get florbetapir.\n\n"
+    ) + table([*header, f"covered, of {len(visits) * len(_NOISE)}", "in other scanners"], rows)
+
+
+def _at_noise_levels(visits, at_usual=None):
+    """The scores without noise, and then at each level."""
+
+    def at(noise, visit):
+        scanner = replace(visit.scanner, noise=noise, noise_seed=round(4 * noise))
+        changed = replace(visit, scanner=scanner, clipped=noise not in (0, 1))
+        return score(changed, None, *WITH_INTERVALS)
+
+    return [
+        at_usual if noise == 1 and at_usual else [at(noise, visit) for visit in visits]
+        for noise in (0, *_NOISE)
+    ]
+
+
+def _coverage(name, exact, *levels):
+    _, low, high = np.array([[one[name] for one in level] for level in levels]).T
+    truth = column(exact, name)[:, None]
+    return np.mean((low <= truth) & (truth <= high))
 
 
 def _assumptions(visits, base):

@@ -32,7 +32,7 @@ def measure(quick: bool = False) -> str:
     usual = [
         _cohort(FIRST_SEED + n, COHORT_SCANNER, people, False) for n in range(1 if quick else 5)
     ]
-    scanners = [_scanner(n) for n in range(2 if quick else 20)]
+    scanners = [varied_scanner(n) for n in range(2 if quick else 20)]
     varied = [_cohort(FIRST_SEED + 100 + n, s, people, True) for n, s in enumerate(scanners)]
     other = [_ellipsoid_cohort(FIRST_SEED + 200 + n, people) for n in range(1 if quick else 4)]
     sections = [
@@ -76,7 +76,7 @@ _SECOND = """\
 were used to develop the method."""
 
 
-def _scanner(n):
+def varied_scanner(n):
     frames = list(FRAMES.values())[n % 5]
     voxel_mm, fwhm_mm = (4, 5, 3, 6, 4, 3.5, 5)[n % 7], (6, 5, 7)[n % 3]
     return Scanner(voxel_mm, frames=frames, fwhm_mm=fwhm_mm, noise=(1, 2, 0.5, 1.5)[n % 4])

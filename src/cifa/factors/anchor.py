@@ -24,18 +24,15 @@ from cifa.factors.weighting import above, frame_sum, weighted_mean
 # 5 and 35 mm in an adult.
 _DETAIL, _BULK = 0.08, 0.6
 _CLUSTER = 0.02  # of the brain. A few dozen smoothed voxels are one spot, and share its noise.
-_MOST_RETENTION = 0.15
-_NEAR = 0.45  # of the highest density of quick tissue
-_LARGEST = 0.12  # the most of the brain that counts as near: about the cerebellum's share
-_ANCHOR_RIM = 0.6  # the anchor's least delivery, over that of its core
-_BESIDE = 0.03  # with more of the anchor around it, a ridge may be the same tissue
+_BRIGHTEST = 1.5  # with more delivery than that, a voxel is a tumour or a sinus
+_SOLID = 4  # the power of delivery by which a voxel counts
+_MORE_RETENTION = 0.06  # how far the anchor's may lie above that of the quickest surroundings
+_PLACE = 0.12  # the share of the brain in which the anchor lies: about the cerebellum's
+_ANCHOR_RIM = 0.66  # the anchor's least delivery, over that of its core
+_BESIDE = 0.02  # with more of the anchor around it, a ridge may be the same tissue
 _OUTLINE = 0.35  # the least share of brain around cortex, which lies up to 2 mm outside the mask
-# The brain's core has this share of brain around it, and that share of the core is purest white.
-_CORE, _WHITEST = 0.85, 0.03
-_SLOWNESS = 3  # how many times as much white matter's slowness counts as its brightness
-# Noise moves the choice of the anchor, the cortex and the white matter this many times as far as a
-# second dose does. Measured on simulated scans of six people's heads.
-_FIRST_DOSE = np.array([[1.0], [1.3], [2.0]])
+# The brain's core has this share of brain around it, and that share of the core is white.
+_CORE, _WHITEST = 0.85, 0.15
 
 
 class TissueCurve(NamedTuple):
@@ -73,32 +70,33 @@ class TissueFinder:
         changes = np.array(in_threads(change, signs))
         left_over = signs.mean(axis=0).take(blocks, axis=0) * noise
         shift = changes.mean(axis=0) - [weighted_mean(left_over, weights) for weights in chosen]
-        # The bias is known only roughly, so half of the shift counts as an error too.
-        doubt = np.multiply.outer((-1.0) ** np.arange(len(changes)), shift / 2)
-        curves = found - _FIRST_DOSE * shift + np.vstack([0 * found[None], changes - shift + doubt])
+        # The bias is known only roughly, so two thirds of the shift count as an error too.
+        doubt = np.multiply.outer((-1.0) ** np.arange(len(changes)), shift / 1.5)
+        curves = found - shift + np.vstack([0 * found[None], changes - shift + doubt])
         return list(map(TissueCurve, chosen, curves.swapaxes(0, 1)))
 
     def choose(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights from 0 to 1 for the anchor, the cortex and the white matter."""
-        patch, (_, shell) = self.head.wide_brain, self._core_and_shell
+        patch, (_, shell), bulk = self.head.wide_brain, self._core_and_shell, self._mm(_BULK)
         delivery, retention = self.delivery_and_retention(curves)
-        quick = above(-retention, -_MOST_RETENTION)
-        # The rim of the cortex is quick too, but thin: the anchor is where such tissue is thickest.
-        mass = quick * delivery**2
-        density = patch.blur(mass, self._mm(_BULK))
-        density /= density.max()
-        # Thick cortex without amyloid is nearly as dense, and would bring its white matter along.
-        near = above(density, max(_NEAR, np.quantile(density, 1 - _LARGEST)))
-        anchor = near * quick * above(delivery / np.average(delivery, 0, near * mass), _ANCHOR_RIM)
-        # Cortex stands above its surround. The ridges in the core are the nuclei.
+        # Cortex without amyloid is quick too, but has slow white matter in every gyrus. The high
+        # power leaves out what fluid dilutes, which would make the brain's rim look quick.
+        is_brain = above(-delivery, -_BRIGHTEST)
+        solid = is_brain * delivery**_SOLID
+        around = patch.blur(retention * solid, bulk) / patch.blur(solid, bulk)
+        place = above(-around, -np.quantile(around, _PLACE), 0.005)
+        anchor = place * is_brain * above(-retention, -around.min() - _MORE_RETENTION)
+        anchor *= above(delivery / np.average(delivery, 0, anchor * solid), _ANCHOR_RIM)
+        # Cortex stands above its surround. The ridges in the core are the nuclei, and those
+        # beside the anchor may be its own tissue.
         surround = patch.blur(delivery, self._mm(SMOOTHING))
-        beside = patch.blur(near, self._mm(_BULK))
-        away = 1.001 - above(beside / beside.max(), _BESIDE, 0.01)
+        beside = patch.blur(place, bulk)
+        away = 1.001 - above(beside / beside.max(), _BESIDE, 0.005)
         cortex = away * shell * (delivery - surround).clip(1e-4) ** 2
-        return anchor, cortex / cortex.max(), self._white(curves, surround)
+        return anchor, cortex / cortex.max(), self._white(curves)
 
     def delivery_and_retention(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From each smoothed curve's fit by the two clusters. Both are from 0 to 1."""
+        """By each smoothed curve's fit to the clusters. Grey matter's delivery is about 1."""
         patch, phases = self.head.wide_brain, self.head.phases
         ends = self.clusters / (self.clusters @ phases.delivery)[:, None]
         weighted = ends * phases.frames.weights(self.head.mean_curve) * phases.settled
@@ -107,16 +105,19 @@ class TissueFinder:
             patch.smooth(frame_sum(curves, one), self._mm(_DETAIL)) for one in (quick + slow, slow)
         )
         delivery = total.clip(1e-6 * np.abs(total).max())
-        return delivery / delivery.max(), (held / delivery).clip(0, 1)
+        return delivery / np.quantile(delivery, 0.95), (held / delivery).clip(0, 1)
 
-    def _white(self, curves: np.ndarray, delivery: np.ndarray) -> np.ndarray:
-        """Less perfused and slower than cortex with amyloid, and not dimmed by a ventricle."""
-        head, (core, _) = self.head, self._core_and_shell
-        late = head.wide_brain.blur(frame_sum(curves, head.phases.retention), self._mm(SMOOTHING))
-        early, late = delivery[core].clip(1e-6), late[core].clip(0) / (np.abs(late).max() or 1)
-        score = (early <= np.median(early)) * early * (late / early) ** _SLOWNESS + 1e-12
+    def _white(self, curves: np.ndarray) -> np.ndarray:
+        """Slow by its low flow, which amyloid is not, and not dimmed by a ventricle."""
+        patch, phases, (core, _) = self.head.wide_brain, self.head.phases, self._core_and_shell
+        early, later = (
+            patch.blur(frame_sum(curves, phase), self._mm(SMOOTHING))[core]
+            for phase in (phases.delivery, phases.washout)
+        )
+        slowness = later / early.clip(1e-6 * early.max())
+        slow = above(slowness / np.quantile(slowness, 1 - _WHITEST), 1, 0.005)
         weights = np.zeros(len(core), np.float32)
-        weights[core] = above(score / np.quantile(score, 1 - _WHITEST), 1, 0.01)
+        weights[core] = slow * above(later / np.average(later, 0, slow), 1, 0.02)
         return weights
 
     @cached_property

@@ -28,7 +28,7 @@ _ONE_VESSEL = (
 )
 _PLAIN = "F_S/F_Q is taken against the anchor alone, so it feels cortical flow and white matter"
 _USUAL_LAG_MIN = 0.1
-_LEAST_WHITE_ML = 3.0
+_LEAST_WHITE_ML = 8.0
 _WHITE_SIDE = 0.55  # of these ridges, measured on six people's blurred segmentations
 
 

@@ -53,6 +53,11 @@ class BolusPhases:
         return self.between(FIRST_PASS_S, _DELIVERY_S)
 
     @property
+    def washout(self) -> np.ndarray:
+        """Well-perfused tissue empties fastest, and binding holds little back as yet."""
+        return self.between(_DELIVERY_S, _RETENTION_S)
+
+    @property
     def retention(self) -> np.ndarray:
         late = self.between(min(_RETENTION_S, 0.4 * self.length_s), np.inf)
         return late * self.frames.mean_decay(_RETENTION_HALF_LIFE_S)

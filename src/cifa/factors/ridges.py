@@ -28,7 +28,7 @@ _DEEP_WHITE = 0.9  # the template's share of white matter in that surround
 _CLEAR = 0.05  # cerebellum with more cortex in its surround may catch its amyloid
 _UNDILUTED = 0.85  # of the upper quartile. Dimmer white matter lies beside a wide ventricle.
 # Measured on six people's blurred segmentations. A ridge feels only part of its wider surround.
-_WHITE_SIDE, _TEMPLATE_TRUST = 0.5, 0.5
+_WHITE_SIDE, _TEMPLATE_TRUST = 0.5, 0.75
 _LEAST_ML = 3.0
 
 

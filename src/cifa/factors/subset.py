@@ -12,18 +12,15 @@ from cifa.factors.roles import bolus_ratio
 from cifa.spatial.grid import smooth
 
 SMOOTHING = 0.24  # of the brain's radius: 14 mm in an adult
-_DIMMEST = 0.15  # the share of the brain that is left out as fluid
 _VESSEL = 1.25  # a first pass this many times as high as the median voxel's
 
 
 def tissue_voxels(head: Head) -> Voxels:
-    """The smoothed curves of `head.coarse_brain`, less those of fluid and vessels."""
+    """The smoothed curves of `head.coarse_brain`, less those of vessels."""
     brain = head.coarse_brain
     curves = smooth(brain.scan, SMOOTHING * brain.radius_mm)
-    level, blood = curves.mean(axis=1), bolus_ratio(curves, head.phases)
-    bright = level >= np.quantile(level, _DIMMEST)
-    kept = bright & (blood <= _VESSEL * abs(np.median(blood[bright])))
-    return Voxels(curves, np.flatnonzero(kept))
+    blood = bolus_ratio(curves, head.phases)
+    return Voxels(curves, np.flatnonzero(blood <= _VESSEL * abs(np.median(blood))))
 
 
 def tissue_clusters(head: Head, voxels: Voxels, count: int, size: int) -> np.ndarray:

@@ -22,7 +22,7 @@ from cifa.kinetics.bridge import bridge
 # Measured on six people's blurred segmentations: the shares in the cerebellum's curve,
 _CEREBELLUM_GREY, _CEREBELLUM_WHITE = 0.84, 0.045
 # and how ridges drift towards white matter as its delivery rises over that share of grey matter's.
-_DRIFT, _USUAL_CONTRAST = 0.22, 0.48
+_DRIFT, _USUAL_CONTRAST = 0.1, 0.48
 # The cerebellum's k3/k4 hardly shows in a ratio of curves, so any usual value serves.
 _SLOW_NONSPECIFIC = 0.5
 # The cerebellum's k2 is about twice its rate of washout in this span, as plasma still feeds it.
@@ -100,7 +100,7 @@ def unmix(
     best, solver = _least_squares(residuals, np.array([0, 0, 0, 0, 0.5]))
     # Redrawn noise moves the fit so little that one linear step follows it.
     left = residuals(np.tile(best, (len(cortex), 1)), slice(None))
-    x = best - (left - left[0]) @ solver.T
+    x = best - ((left - left[0]) @ solver.T).clip(-_LONGEST_STEP, _LONGEST_STEP)
     around, (_, _, flow, volume) = tissues(x, slice(None))[1], np.exp(best[:4])
     # Binding near 0 has the shape of a little binding.
     volumes = np.array([1, max(volume, 1.01)])
