@@ -49,7 +49,8 @@ def measure(quick: bool = False) -> str:
     if not REAL_DATA.is_dir():
         return f"## Early amyloid\n\n{NO_REAL_DATA}\n"
     heads = sorted((REAL_DATA / "heads").glob("*.nii.gz"))
-    visits, negative = cohort(heads[6:], *((4, 2) if quick else (20, 8)))
+    size = (4, 2) if quick else (20, 8)
+    visits, negative = cohort(heads[6:], *size)
     classes = _classes(heads[:2])
     base = [score(visit, classes, *TITLES, "lobes", "published") for visit in visits]
     pure = column(base, "pure")
@@ -62,6 +63,8 @@ def measure(quick: bool = False) -> str:
         _published(base, negative),
         "### Less cortical flow",
         _flow(visits, base, negative, classes),
+        "### Other cohorts",
+        other_cohorts(heads[6:], size, 1 if quick else 6),
         "### Each lobe",
         _lobes(base, negative),
         "### Noise and intervals",
@@ -78,11 +81,11 @@ def measure(quick: bool = False) -> str:
     return "\n\n".join(sections) + "\n"
 
 
-def cohort(heads, negative, positive):
+def cohort(heads, negative, positive, seed=SEED):
     """The negative people come first."""
-    rng = random_stream("amyloid", SEED)
+    rng = random_stream("amyloid", seed)
     loads = [rng.permutation(np.linspace(0, 0.17, negative)), np.linspace(0.25, 0.9, positive)]
-    people = draw_people(negative + positive, SEED, "pib", "none", True, anatomy=heads)
+    people = draw_people(negative + positive, seed, "pib", "none", True, anatomy=heads)
     return [
         Visit(
             replace(person, amyloid=load, flow=rng.uniform(0.85, 1.1)),
@@ -128,6 +131,10 @@ def _retest(visit):
     )
 
 
+def _slowed(visit):
+    return replace(visit, cortex_flow=0.8 * visit.cortex_flow)
+
+
 def _comparison(visits, base, negative, classes):
     again = [score(_retest(visit), classes, *TITLES) for visit in visits[:negative]]
     pure, rows = column(base, "pure"), []
@@ -150,7 +157,7 @@ def _comparison(visits, base, negative, classes):
 
 
 def _flow(visits, base, negative, classes):
-    slow = [score(replace(v, cortex_flow=0.8 * v.cortex_flow), classes, *TITLES) for v in visits]
+    slow = [score(_slowed(visit), classes, *TITLES) for visit in visits]
     pure, rows = column(base, "pure"), []
     for name, title in (TITLES | {"pure": "the pure DVR itself"}).items():
         found = column(base, name)
@@ -173,6 +180,29 @@ def _published(base, negative):
         "In 200 cohorts of nine negative and four other people drawn from these, as in the paper, "
         f"`published` has a median r of {np.median(r):.2f}, and a lowest of {min(r):.2f}. Among "
         f"the negative people it has r = {_r(pure[:negative], found[:negative])}."
+    )
+
+
+def other_cohorts(heads, size, count):
+    rows, covered = [], []
+    for seed in range(SEED + 10, SEED + 10 + count):
+        visits, negative = cohort(heads, *size, seed)
+        base = [score(visit, None, *WITH_INTERVALS, "suvr") for visit in visits]
+        exact = [score(_with_noise(visit, 0), None, *WITH_INTERVALS) for visit in visits]
+        covered.append([_coverage(name, exact, base) for name in WITH_INTERVALS])
+        pure, grey, ratio, suvr = (column(base, n) for n in ("pure", "dvr_grey", "fs_fq", "suvr"))
+        slow = column([score(_slowed(visit), None, "dvr_grey") for visit in visits], "dvr_grey")
+        early = (_r(pure[:negative], found[:negative]) for found in (grey, ratio, suvr))
+        flow = map(_change, np.split(slow / grey, [negative]))
+        rows.append([*early, _r(pure, ratio), _change(grey / pure), *flow])
+    header = ["r, negative people: `dvr_grey`", "F_S/F_Q", "SUVR", "r, all: F_S/F_Q"]
+    header += ["`dvr_grey`: error, mean (worst)", "less flow: negative people", "the others"]
+    shares = zip(WITH_INTERVALS, np.mean(covered, axis=0))
+    return (
+        f"A cohort's people share much of their rate constants, so here are {count} more, each "
+        f"with its own.\n\n{table(header, rows)}\n\nIn these {count * sum(size)} scans, the "
+        "intervals cover the result without noise as follows: "
+        f"{'; '.join(f'{TITLES[name]} {share:.1%}' for name, share in shares)}."
     )
 
 
@@ -212,15 +242,15 @@ def _noise(visits, base, negative):
 def _at_noise_levels(visits, at_usual=None):
     """The scores without noise, and then at each level."""
 
-    def at(noise, visit):
-        scanner = replace(visit.scanner, noise=noise, noise_seed=round(4 * noise))
-        changed = replace(visit, scanner=scanner, clipped=noise not in (0, 1))
-        return score(changed, None, *WITH_INTERVALS)
+    def at(noise):
+        return [score(_with_noise(visit, noise), None, *WITH_INTERVALS) for visit in visits]
 
-    return [
-        at_usual if noise == 1 and at_usual else [at(noise, visit) for visit in visits]
-        for noise in (0, *_NOISE)
-    ]
+    return [at_usual if noise == 1 and at_usual else at(noise) for noise in (0, *_NOISE)]
+
+
+def _with_noise(visit, noise):
+    scanner = replace(visit.scanner, noise=noise, noise_seed=round(4 * noise))
+    return replace(visit, scanner=scanner, clipped=noise not in (0, 1))
 
 
 def _coverage(name, exact, *levels):
