@@ -1,12 +1,17 @@
 """The DVR map, its interval and the FDG maps, on phantoms with known kinetics."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from scipy import ndimage
 from sklearn.metrics import silhouette_score
 
 from cifa.core.errors import NotApplicable
+from cifa.core.scan import Scan
 from cifa.kinetics.clusters import cluster_voxels
 from cifa.kinetics.fdg import fdg_maps, recorded_glucose
+from cifa.kinetics.interval import dvr_interval
 from cifa.kinetics.lls import clls
 from cifa.kinetics.logan import logan
 from cifa.kinetics.logan_map import logan_map
@@ -43,6 +48,22 @@ def test_the_interval_covers_the_noise_free_result():
         simulated.logan_phantom(seed, 0.3, 10, voxel_mm=10)["covered"] for seed in range(120)
     ]
     assert 0.89 < np.mean(covered) < 0.99
+
+
+def test_the_interval_allows_for_noise_that_a_small_regions_parts_share():
+    rng, frames = np.random.default_rng(0), known.FDG_FRAMES
+    curve = 100 * np.exp(-frames.mid_min / 60)
+    deviation = frames.weights(curve) ** -0.5
+    support, target = np.ones((24, 12, 12), bool), np.arange(24 * 144) < 12 * 144
+    model, found = partial(logan, frames=frames, start_min=20), []
+    for _ in range(300):
+        noise = ndimage.gaussian_filter(
+            rng.normal(size=(*support.shape, len(frames))), (1, 1, 1, 0)
+        )
+        curves = (curve + 30 * deviation * noise[support]).astype(np.float32)
+        found.append(dvr_interval(Scan(curves, support, np.eye(4), frames), target, ~target, model))
+    low, high = np.transpose(found)
+    assert np.mean(high - low) / (2 * 1.96) == pytest.approx(np.std((low + high) / 2), rel=0.1)
 
 
 @pytest.mark.parametrize(("last_cv", "k3_below"), [(0.10, 0.042), (0.15, 0.03)])

@@ -3,7 +3,7 @@
 The scatter about Logan's line will not do: it has few points, it includes the line's own
 curvature, and it misses the noise that the integrals share. Instead, the parts of a region differ
 smoothly in time through their kinetics, and roughly through noise. The rough share gives the noise
-of the region's curve, however neighbouring voxels are correlated.
+of the region's curve, also where neighbouring voxels are correlated.
 """
 
 from collections.abc import Callable
@@ -69,31 +69,38 @@ def _early_noise(curve: np.ndarray, variance: np.ndarray, frames: Frames) -> flo
     return float(np.sqrt(variance @ seconds**2) / abs(curve @ seconds))
 
 
-def _curve_and_noise(scan: Scan, region: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+def _curve_and_noise(scan: Scan, region: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """A region's mean curve, each frame's variance, and the degrees of freedom behind that."""
     frames, rows = scan.frames, np.flatnonzero(region)
-    parts = _octants(np.flatnonzero(scan.support)[rows], scan)
-    shares = np.bincount(parts) / len(parts)
-    curves = group_means(scan.curves[rows], parts, len(shares))
-    mean = shares @ curves
+    parts = _halved(np.flatnonzero(scan.support)[rows], scan, 6)
+    shares = np.bincount(parts, minlength=64) / len(parts)
+    sums = group_means(scan.curves[rows], parts, 64) * shares[:, None]
+    mean = sums.sum(axis=0)
     deviation = frames.weights(mean, scan.half_life_s) ** -0.5
     first = min(int((frames.mid_min < _SETTLED_MIN).sum()), max(len(frames) - _LEAST_FRAMES, 0))
     smooth = np.vstack([mean, frames.convolve(mean, _SMOOTH_RATES)]) / deviation
     basis, _ = np.linalg.qr(smooth[:, first:].T, mode="complete")
-    rough = ((curves - mean) / deviation)[:, first:] @ basis[:, len(smooth) :]
-    freedom = (len(shares) - 1) * rough.shape[1]
-    return mean, shares @ (rough**2).sum(axis=1) / max(freedom, 1) * deviation**2, freedom
+    rough = ((sums - np.outer(shares, mean)) / deviation)[:, first:] @ basis[:, len(smooth) :]
+
+    def variance_among(count: int) -> tuple[float, int]:
+        sizes = shares.reshape(count, -1).sum(axis=1)
+        squares = (rough.reshape(count, 64 // count, -1).sum(axis=1) ** 2).sum(axis=1)
+        freedom = (np.count_nonzero(sizes) - 1) * rough.shape[1]
+        return float(squares[sizes > 0] @ (1 / sizes[sizes > 0])) / max(freedom, 1), freedom
+
+    (large, freedom), (small, _) = variance_among(8), variance_among(64)
+    # Parts miss the noise that they share across their borders, and 64 have three times as many
+    # borders as 8. Drawing that line out to no border costs over half of the freedom.
+    return mean, max(1.5 * large - small / 2, large / 2) * deviation**2, freedom / 1.5**2
 
 
-def _octants(cells: np.ndarray, scan: Scan) -> np.ndarray:
-    """Up to 8 compact parts. Few large ones share little noise across their borders."""
+def _halved(cells: np.ndarray, scan: Scan, times: int) -> np.ndarray:
+    """Each cell's part, after every part has been cut across its longest axis that many times."""
     world = scan.affine[:3, :3] @ np.array(np.unravel_index(cells, scan.shape))
-    parts = np.zeros(len(cells), dtype=int)
-    for _ in range(3):
-        parts *= 2
-        for part in np.unique(parts):
-            inside = parts == part
-            points = world[:, inside]
-            along = points[points.std(axis=1).argmax()]
-            parts[inside] += along > along.mean()
-    return np.unique(parts, return_inverse=True)[1]
+    parts, each = np.zeros(len(cells), dtype=int), np.arange(len(cells))
+    for _ in range(times):
+        counts = np.bincount(parts).clip(1)
+        offsets = [axis - (np.bincount(parts, axis) / counts)[parts] for axis in world]
+        longest = np.argmax([np.bincount(parts, axis**2) for axis in offsets], axis=0)
+        parts = 2 * parts + (np.array(offsets)[longest[parts], each] > 0)
+    return parts
