@@ -194,9 +194,11 @@ def other_cohorts(heads, size, count):
         slow = column([score(_slowed(visit), None, "dvr_grey") for visit in visits], "dvr_grey")
         early = (_r(pure[:negative], found[:negative]) for found in (grey, ratio, suvr))
         flow = map(_change, np.split(slow / grey, [negative]))
-        rows.append([*early, _r(pure, ratio), _change(grey / pure), *flow])
+        steady = (np.abs(slow / grey - 1) < 0.02).sum()
+        rows.append([*early, _r(pure, ratio), _change(grey / pure), *flow, steady])
     header = ["r, negative people: `dvr_grey`", "F_S/F_Q", "SUVR", "r, all: F_S/F_Q"]
     header += ["`dvr_grey`: error, mean (worst)", "less flow: negative people", "the others"]
+    header.append(f"under 2%, of {sum(size)}")
     shares = zip(WITH_INTERVALS, np.mean(covered, axis=0))
     return (
         f"A cohort's people share much of their rate constants, so here are {count} more, each "
