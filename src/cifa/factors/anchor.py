@@ -1,4 +1,4 @@
-"""The anchor: the largest body of well-perfused tissue that lets the tracer go quickly.
+"""The anchor: the purest body of well-perfused tissue that lets the tracer go quickly.
 
 R-clustering finds the brain's quickest and slowest curves, and each voxel is fitted as a mix of the
 two. The sum of the parts is its delivery, and the slow part's share its retention. Fluid does not
@@ -79,10 +79,10 @@ class TissueFinder:
         """Weights from 0 to 1 for the anchor, the cortex and the white matter."""
         patch, (_, shell), bulk = self.head.wide_brain, self._core_and_shell, self._mm(_BULK)
         delivery, retention = self.delivery_and_retention(curves)
+        is_brain = above(-delivery, -_BRIGHTEST)
         # Cortex without amyloid is quick too, but has slow white matter in every gyrus. The high
         # power leaves out what fluid dilutes, which would make the brain's rim look quick.
-        is_brain = above(-delivery, -_BRIGHTEST)
-        solid = is_brain * delivery**_SOLID
+        solid = is_brain * delivery**_SOLID + 1e-12
         around = patch.blur(retention * solid, bulk) / patch.blur(solid, bulk)
         place = above(-around, -np.quantile(around, _PLACE), 0.005)
         anchor = place * is_brain * above(-retention, -around.min() - _MORE_RETENTION)

@@ -22,6 +22,7 @@ from cifa.kinetics.bridge import bridge
 # Measured on six people's blurred segmentations: the shares in the cerebellum's curve,
 _CEREBELLUM_GREY, _CEREBELLUM_WHITE = 0.84, 0.045
 # and how ridges drift towards white matter as its delivery rises over that share of grey matter's.
+# They drift twice as far, but allowing for all of it overcorrects.
 _DRIFT, _USUAL_CONTRAST = 0.1, 0.48
 # The cerebellum's k3/k4 hardly shows in a ratio of curves, so any usual value serves.
 _SLOW_NONSPECIFIC = 0.5
@@ -98,7 +99,7 @@ def unmix(
         return np.hstack([left, x[:, :3] / _LEEWAY])
 
     best, solver = _least_squares(residuals, np.array([0, 0, 0, 0, 0.5]))
-    # Redrawn noise moves the fit so little that one linear step follows it.
+    # Redrawn noise moves a sound fit so little that one linear step follows it.
     left = residuals(np.tile(best, (len(cortex), 1)), slice(None))
     x = best - ((left - left[0]) @ solver.T).clip(-_LONGEST_STEP, _LONGEST_STEP)
     around, (_, _, flow, volume) = tissues(x, slice(None))[1], np.exp(best[:4])
