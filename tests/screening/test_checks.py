@@ -176,6 +176,14 @@ def test_frames_are_left_out_by_their_number_in_the_file(cases):
         screen(read, exclude_frames=[36])
 
 
+@pytest.mark.parametrize("head", ["09", "10"])
+def test_a_small_head_in_voxels_twice_as_large_is_doubted(real_data, head):
+    scan, _ = simulate(
+        Person(1, "florbetapir", anatomy=str(real_data / f"heads/head-{head}.nii.gz")), Scanner(4)
+    )
+    assert screen(scan).doubts == () and "mm across" in screen(faults.resized(scan, 2)).doubts[0]
+
+
 def test_a_check_can_be_skipped(cases):
     scan = screen(faults.resized(cases["late"].scan, 0.2), skip_checks=["size"])
     assert scan.doubts == () and "skip" in scan.notes[0]

@@ -9,7 +9,8 @@ from cifa.screening.evidence import Evidence, Finding, shared_variance
 _LEAST_PATTERN = 0.5  # of the variance; a head's is about 0.9, and that of noise about 0
 _LEAST_CONTRAST = 0.02  # grey matter, white matter and fluid differ by far more
 _SHORTEST_MM = 120.0  # a one-year-old's brain is longer
-_WIDEST_CROWN_MM, _CROWN_MM = 260.0, 80.0
+# The top of the head, down to the ears. Less would be only a narrow cap of one that is too large.
+_WIDEST_CROWN_MM, _CROWN_MM = 260.0, 120.0
 
 
 def structure(evidence: Evidence) -> Finding | None:
