@@ -178,9 +178,7 @@ def test_frames_are_left_out_by_their_number_in_the_file(cases):
 
 @pytest.mark.parametrize("head", ["09", "10"])
 def test_a_small_head_in_voxels_twice_as_large_is_doubted(real_data, head):
-    scan, _ = simulate(
-        Person(1, "florbetapir", anatomy=str(real_data / f"heads/head-{head}.nii.gz")), Scanner(4)
-    )
+    scan = known(real_data / f"heads/head-{head}.nii.gz", 1707, *PROTOCOLS[3]).scan
     assert screen(scan).doubts == () and "mm across" in screen(faults.resized(scan, 2)).doubts[0]
 
 
