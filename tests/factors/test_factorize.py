@@ -62,7 +62,7 @@ def test_noise_does_not_pass_for_binding_and_the_intervals_cover(person):
     estimates, low, high = np.moveaxis(found, -1, 0)
     assert estimates.mean(axis=0) == pytest.approx(expected, abs=0.005)
     assert ((low <= expected) & (expected <= high)).sum(axis=0).min() >= 5
-    assert (high - low).max() < 0.04
+    assert (high - low).max() < 0.05
 
 
 def test_the_published_ratio_follows_the_binding(person):

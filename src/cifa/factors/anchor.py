@@ -26,13 +26,13 @@ _DETAIL, _BULK = 0.08, 0.6
 _CLUSTER = 0.02  # of the brain. A few dozen smoothed voxels are one spot, and share its noise.
 _BRIGHTEST = 1.5  # with more delivery than that, a voxel is a tumour or a sinus
 _SOLID = 4  # the power of delivery by which a voxel counts
-_MORE_RETENTION = 0.06  # how far the anchor's may lie above that of the quickest surroundings
 _PLACE = 0.12  # the share of the brain in which the anchor lies: about the cerebellum's
-_ANCHOR_RIM = 0.66  # the anchor's least delivery, over that of its core
+_ANCHOR_RIM = 0.63  # the anchor's least delivery, over that of its core
 _BESIDE = 0.02  # with more of the anchor around it, a ridge may be the same tissue
 _OUTLINE = 0.35  # the least share of brain around cortex, which lies up to 2 mm outside the mask
 # The brain's core has this share of brain around it, and that share of the core is white.
 _CORE, _WHITEST = 0.85, 0.15
+_CLUSTER_STEPS = 20
 
 
 class TissueCurve(NamedTuple):
@@ -85,7 +85,7 @@ class TissueFinder:
         solid = is_brain * delivery**_SOLID + 1e-12
         around = patch.blur(retention * solid, bulk) / patch.blur(solid, bulk)
         place = above(-around, -np.quantile(around, _PLACE), 0.005)
-        anchor = place * is_brain * above(-retention, -around.min() - _MORE_RETENTION)
+        anchor = place * is_brain * _lower_cluster(retention, place * solid)
         anchor *= above(delivery / np.average(delivery, 0, anchor * solid), _ANCHOR_RIM)
         # Cortex stands above its surround. The ridges in the core are the nuclei, and those
         # beside the anchor may be its own tissue.
@@ -132,3 +132,14 @@ class TissueFinder:
 
     def _mm(self, share: float) -> float:
         return share * self.head.coarse_brain.radius_mm
+
+
+def _lower_cluster(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how far each value belongs to the lower of two means."""
+    used = weights > 1e-3 * weights.max()
+    some, weights = values[used], weights[used]
+    border = float(np.average(some, 0, weights))
+    for _ in range(_CLUSTER_STEPS):
+        upper = above(some, border)
+        border = sum(float(np.average(some, 0, weights * one)) for one in (upper, 1 - upper)) / 2
+    return 1 - above(values, border)
