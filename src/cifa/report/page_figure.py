@@ -3,11 +3,11 @@
 import base64
 import io
 import struct
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from isal import isal_zlib
 from matplotlib.figure import Figure
 from PIL import Image
 from PIL.PngImagePlugin import putchunk
@@ -86,7 +86,8 @@ def png(image: Image.Image) -> Encoded:
     stream.write(b"\x89PNG\r\n\x1a\n")
     putchunk(stream, b"IHDR", struct.pack(">2I5B", *image.size, 8, 2, 0, 0, 0))
     putchunk(stream, b"pHYs", struct.pack(">2IB", *[round(DPI / 0.0254)] * 2, 1))
-    putchunk(stream, b"IDAT", isal_zlib.compress(filtered.data, 1))
+    # ISA-L is faster, but now and then packs the same picture into other bytes.
+    putchunk(stream, b"IDAT", zlib.compress(filtered.data, 1))
     putchunk(stream, b"IEND")
     return Encoded("png", stream.getvalue())
 

@@ -2,12 +2,12 @@
 
 import base64
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from isal import isal_zlib
 
 from cifa.report.mosaic import Scale
 from cifa.report.slices import DisplayGrid
@@ -99,4 +99,4 @@ def _fitted(grid: DisplayGrid, volumes: list[np.ndarray]) -> tuple[list[np.ndarr
 def _packed(volume: np.ndarray) -> str:
     """All the high bytes come first, since they hardly vary and so compress well."""
     planes = volume.ravel().view(np.uint8).reshape(volume.size, -1).T
-    return base64.b64encode(isal_zlib.compress(planes.tobytes(), 1)).decode()
+    return base64.b64encode(zlib.compress(planes.tobytes(), 1)).decode()
